@@ -11,23 +11,17 @@ are generated in full, and must be the exact date and then the end token. The ta
 import argparse
 import ast
 import json
-import shutil
-import sys
-import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import torch
+from answers import SOLUTIONS, own_parts
 from torch import nn
 
-from transformer_course import load_parts
 from transformer_course.answers.notebooks import read_notebook
 from transformer_course.answers.statements import parse_cell
-from transformer_course.checks.origin import is_library
 from transformer_lib import Llama, generate, load_pretrained, load_pretrained_tokenizer
 
-SOLUTIONS = Path(__file__).parents[1] / "solutions"
 ANSWERS = ("Llama", "chat_template", "sft_batch", "answer_loss", "LoRALinear", "merge_adapter")
 #: What the lesson defines outside its exercises, and the benchmark runs.
 RECIPE = {
@@ -70,23 +64,18 @@ def main() -> None:
     if args.steps < 1 or not 1 <= args.dates <= 200:
         parser.error("--steps must be at least 1, and --dates from 1 to 200.")
 
-    with tempfile.TemporaryDirectory() as folder:  # load_parts keeps a cache beside the notebooks
-        for notebook in SOLUTIONS.glob("*.ipynb"):
-            shutil.copy(notebook, folder)
-        parts = load_parts(*ANSWERS, folder=folder)
-        if stand_ins := [name for name in ANSWERS if is_library(getattr(parts, name))]:
-            sys.exit(f"error: the solutions have no passing {', '.join(stand_ins)}.")
-        lesson = lesson_recipe(parts)
-        tokenizer = load_pretrained_tokenizer(lesson.INSTRUCT)
-        load_pretrained(lesson.INSTRUCT)  # so that no download is timed
+    parts = own_parts(*ANSWERS)
+    lesson = lesson_recipe(parts)
+    tokenizer = load_pretrained_tokenizer(lesson.INSTRUCT)
+    load_pretrained(lesson.INSTRUCT)  # so that no download is timed
 
-        start = time.perf_counter()
-        original = load_pretrained(lesson.INSTRUCT, model_class=parts.Llama).requires_grad_(False)
-        tuned = lesson.with_lora(original)
-        lesson.fine_tune(tuned, tokenizer, lesson.examples_for(lesson.training_dates), args.steps)
-        merged = lesson.with_projections(tuned, parts.merge_adapter)
-        seconds = time.perf_counter() - start
-        right = count_right(merged, tokenizer, lesson, args.dates)
+    start = time.perf_counter()
+    original = load_pretrained(lesson.INSTRUCT, model_class=parts.Llama).requires_grad_(False)
+    tuned = lesson.with_lora(original)
+    lesson.fine_tune(tuned, tokenizer, lesson.examples_for(lesson.training_dates), args.steps)
+    merged = lesson.with_projections(tuned, parts.merge_adapter)
+    seconds = time.perf_counter() - start
+    right = count_right(merged, tokenizer, lesson, args.dates)
 
     results = {
         "threads": torch.get_num_threads(),

@@ -11,6 +11,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 
 import torch
@@ -20,6 +21,7 @@ from transformer_lib.data.batching import Batches
 from transformer_lib.data.corpora import load_corpus
 from transformer_lib.data.tokenizer import PAD, Tokenizer
 from transformer_lib.device import peak_flops, pick_device
+from transformer_lib.fast.allocator import reusing_memory
 from transformer_lib.model.config import Config
 from transformer_lib.model.transformer import Transformer, initialise
 from transformer_lib.training.history import History
@@ -31,6 +33,8 @@ from transformer_lib.training.step import Stepper
 Step = Callable[[torch.Tensor, torch.Tensor], None]
 
 STILL = "no dropout, the baseline's batches: baseline"
+#: The rows that leave malloc alone. `train` sets it up for the others.
+AS_TUTORIALS = ("baseline", "+ batches of like length", STILL)
 
 
 class Plain(Transformer):
@@ -83,8 +87,8 @@ def main() -> None:
     still = replace(SIZES, p_drop=0.0)
     rows: dict[str, tuple[Step, Iterator[Batch]]] = {
         "baseline": (Trainer(SIZES, device).step, shuffled_batches(tokenizer, pairs)),
-        "+ batches of like length": (Trainer(SIZES, device).step, small.forever(0, 20)),
-        "+ our plain model and step, Adam": (ours(SIZES, Plain, False), small.forever(0, 20)),
+        "+ batches of like length": (Trainer(SIZES, device).step, small.forever(0, 100)),
+        "+ our plain model and step, Adam": (ours(SIZES, Plain, False), small.forever(0, 100)),
         "+ the fast path": (ours(SIZES, muon=False), small.forever(0, 3)),
         f"+ Muon: train, {small.tokens} tokens a batch": (ours(SIZES), small.forever(0, 3)),
         f"train, {medium.tokens} tokens a batch": (ours(SIZES), medium.forever(0, 3)),
@@ -97,9 +101,12 @@ def main() -> None:
             shuffled_batches(tokenizer, pairs),
         ),
     }
-    rounds = [
-        {name: timed(*row, args.seconds) for name, row in rows.items()} for _ in range(args.rounds)
-    ]
+
+    def one_round(name: str) -> tuple[float, float]:
+        with nullcontext() if name in AS_TUTORIALS else reusing_memory():
+            return timed(*rows[name], args.seconds)
+
+    rounds = [{name: one_round(name) for name in rows} for _ in range(args.rounds)]
     peak = peak_flops(device, seconds=1.0)
     medians = {name: statistics.median_low(found[name] for found in rounds) for name in rows}
     results = {

@@ -1,16 +1,19 @@
 """What lesson 19's prose suggests trying, offline; and the cells that its benchmark runs."""
 
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.lora import ANSWERS, RECIPE, lesson_recipe
 from tests.lessons.student import EveryLesson
 from transformer_course.checks import find
 
 
-def test_the_benchmark_finds_the_lessons_recipe_and_its_splits_share_no_date():
+def test_the_benchmark_finds_the_lessons_recipe_and_its_splits_share_no_date(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    from lora import ANSWERS, RECIPE, lesson_recipe
+
     lesson = lesson_recipe(SimpleNamespace(**{id: find(id).library for id in ANSWERS}))
     assert vars(lesson).keys() >= RECIPE
     splits = lesson.training_dates, lesson.validation_dates, lesson.test_dates

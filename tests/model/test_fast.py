@@ -6,11 +6,10 @@ from torch.testing import assert_close
 
 from tests.tiny import Plain, random_model, sentences
 from transformer_lib.decoding.search import greedy
-from transformer_lib.fast import has_fast_path, packed_model
+from transformer_lib.fast import dropout, has_fast_path
 from transformer_lib.fast.cached_decoder import CachedDecoder
 from transformer_lib.fast.fused_attention import self_attention
 from transformer_lib.fast.kv_cache import KVCache
-from transformer_lib.fast.packed_attention import PaddedBatch
 from transformer_lib.model import blocks, transformer
 from transformer_lib.model.attention import (
     MultiHeadAttention,
@@ -18,7 +17,9 @@ from transformer_lib.model.attention import (
     merge_heads,
     split_heads,
 )
+from transformer_lib.model.lora import LoRALinear
 from transformer_lib.model.masks import causal_mask
+from transformer_lib.training import loss
 from transformer_lib.training.loss import batch_loss
 
 
@@ -72,13 +73,11 @@ def test_with_the_same_masks_packed_dropout_equals_the_plain_one(monkeypatch, pr
         return lambda x, p: (torch.rand(x.shape[-1], generator=random) > p).to(x) / (1 - p)
 
     if on_gpu:
-        monkeypatch.setattr(
-            packed_model, "LengthBuckets", lambda *given: PaddedBatch(*given, torch.device("cpu"))
-        )
+        monkeypatch.setattr(loss, "packs_batches", lambda _: False)
     packed = random_model(pre_norm=pre_norm, p_drop=0.3).double().train()
     plain = Plain(packed.config).double()
     plain.load_state_dict(packed.state_dict())
-    monkeypatch.setattr(packed_model, "dropout_mask", masks())
+    monkeypatch.setattr(dropout, "dropout_mask", masks())
     mask = masks()
     for module in (blocks, transformer):
         monkeypatch.setattr(module, "dropout", lambda x, p, training: x * mask(x, p))
@@ -93,21 +92,47 @@ def test_with_the_same_masks_packed_dropout_equals_the_plain_one(monkeypatch, pr
 def test_cheap_masks_drop_the_right_share_independently_and_follow_the_seed(p_drop):
     x = torch.ones(500, 128)
     torch.manual_seed(0)
-    masks = torch.stack([packed_model.dropout_mask(x, p_drop).flatten() for _ in range(8)])
+    masks = torch.stack([dropout.dropout_mask(x, p_drop).flatten() for _ in range(8)])
     assert masks.unique().tolist() == pytest.approx([0, 1 / (1 - p_drop)])
     assert_close(masks.mean(1), torch.ones(8), atol=0.015, rtol=0)
     assert_close(masks.corrcoef(), torch.eye(8), atol=0.02, rtol=0)
     torch.manual_seed(0)
-    assert torch.equal(packed_model.dropout_mask(x, p_drop).flatten(), masks[0])
+    assert torch.equal(dropout.dropout_mask(x, p_drop).flatten(), masks[0])
 
 
-def test_a_hook_on_a_layer_still_runs_during_decoding():
+@pytest.mark.parametrize("name", ["decoder.layers.0", "decoder.layers.0.self_attention.key"])
+def test_a_hook_still_runs_in_decoding_and_in_training(name):
     model, calls = random_model(), []
-    with model.decoder.layers[0].register_forward_hook(lambda *_: calls.append(1)):
+    with model.get_submodule(name).register_forward_hook(lambda *_: calls.append(1)):
         greedy(model, sentences([3]), max_length=1)
-    assert calls == [1]
-    with model.decoder.layers[0].feed_forward.expand.register_forward_hook(lambda *_: None):
-        assert has_fast_path(model)
+        batch_loss(model, sentences([3]), sentences([2], start=True), 0.1)
+    assert calls == [1, 1] and has_fast_path(model)
+
+
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [
+        ("feed_forward", torch.nn.Identity()),
+        ("self_attention.key", torch.nn.Linear(12, 12, bias=False)),
+        ("cross_attention.value", LoRALinear(torch.nn.Linear(12, 12), 2, 1.0)),
+    ],
+)
+def test_a_model_with_a_swapped_part_trains_and_decodes_as_the_plain_one(name, part):
+    model = random_model()
+    plain = Plain(model.config).eval()
+    plain.load_state_dict(model.state_dict())
+    for one in (model, plain):
+        one.decoder.layers[0].set_submodule(name, part)
+    source, target = sentences([5, 2]), sentences([3, 4], start=True)
+    assert_close(*(batch_loss(one, source, target, 0.1) for one in (model, plain)))
+    assert greedy(model, source) == greedy(plain, source)
+
+
+def test_a_decoder_that_shares_a_layer_decodes_as_the_plain_one():
+    model = random_model()
+    model.decoder.layers[1] = model.decoder.layers[0]
+    source = sentences([5, 2])
+    assert greedy(model, source) == greedy(model, source, cache=False)
 
 
 @torch.no_grad()

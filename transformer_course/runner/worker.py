@@ -1,5 +1,6 @@
 """The child that checks a student's own saved answers, for `load_parts` and `progress`."""
 
+import gc
 import sys
 from dataclasses import asdict
 
@@ -13,10 +14,13 @@ def main() -> None:
     job = connection.receive()
     child.exit_with_parent(job["parent"])
 
+    gc.disable()  # Collecting among torch's new objects takes a sixth of its import's time.
     from transformer_course.checks import judge
     from transformer_course.runner.evaluate import evaluate, set_notebook_builtins
 
     judge("softmax", None)  # Loads torch and the checks, so that no answer's time pays for them.
+    gc.freeze()
+    gc.enable()
     set_notebook_builtins()
     sys.path.append(job["folder"])  # An answer may import the student's own modules.
     sys.dont_write_bytecode = True

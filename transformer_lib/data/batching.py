@@ -57,11 +57,13 @@ class Batches:
 
     def _cut(self, rows: np.ndarray) -> list[np.ndarray]:
         """Bucket by length into batches of equal size, so that none is a tiny, noisy remainder."""
-        rows = rows[
-            np.argsort(self.source.lengths[rows] + self.target.lengths[rows], kind="stable")
-        ]
+        source, target = self.source.lengths[rows], self.target.lengths[rows] - 1
+        # By the longer side, and then by how much longer, so that neither side has much padding.
+        longer = np.maximum(source, target)
+        order = np.lexsort(((source - target) * (-1) ** longer, longer))
+        rows = rows[order]
         # The longer side counts, or long sources with short targets would make a huge batch.
-        total = np.maximum(self.target.lengths[rows] - 1, self.source.lengths[rows] // 2).cumsum()
+        total = np.maximum(target, source // 2)[order].cumsum()
         count = max(1, round(total[-1] / self.tokens))
         ends = np.searchsorted(total, total[-1] * np.arange(1, count) / count)
         return [batch for batch in np.split(rows, ends) if len(batch)]

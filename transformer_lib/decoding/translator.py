@@ -12,6 +12,7 @@ from transformer_lib.decoding.search import beam_search, greedy
 from transformer_lib.device import device_of
 from transformer_lib.errors import CourseError
 from transformer_lib.fast import has_fast_path
+from transformer_lib.fast.allocator import reusing_memory
 from transformer_lib.inspection import config_of
 from transformer_lib.text import check_length
 
@@ -29,10 +30,14 @@ class Translator:
     model: nn.Module
     tokenizer: Tokenizer
 
-    def translate(self, texts: Sequence[str], beam: int = 1) -> list[str]:
+    @reusing_memory()
+    def translate(
+        self, texts: Sequence[str], beam: int = 1, length_penalty: float = 1.0
+    ) -> list[str]:
         """A translation for each text. An empty text stays empty; a long one is done in parts.
 
-        A text over `text.MAX_LINE_LENGTH` (100,000 characters) is refused.
+        Beam search compares log-probability / length ** `length_penalty`, so a higher one favours
+        longer translations. A text over `text.MAX_LINE_LENGTH` (100,000 characters) is refused.
         """
         if isinstance(texts, str):
             raise CourseError(f"translate takes a list of sentences: translate([{texts!r}]).")
@@ -48,9 +53,10 @@ class Translator:
         written: dict[int, list[int]] = {}
         for batch in self._batches([len(ids) for _, ids in parts], beam):
             source = pad([parts[index][1] for index in batch])
-            rows = (
-                greedy(self.model, source) if beam == 1 else beam_search(self.model, source, beam)
-            )
+            if beam == 1:
+                rows = greedy(self.model, source)
+            else:
+                rows = beam_search(self.model, source, beam, length_penalty)
             written.update(zip(batch, rows, strict=True))
         results: list[list[str]] = [[] for _ in texts]
         for index, (at, _) in enumerate(parts):

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
-from torch.nn import functional as F
 
-from transformer_lib.fast.fused_attention import encoder_layer, self_attention, to_heads
+from transformer_lib.fast.fused_layers import FusedLayers
 from transformer_lib.fast.kv_cache import KVCache
+from transformer_lib.fast.padded_model import attend, self_attend, split_projections
 from transformer_lib.model.masks import padding_mask
 from transformer_lib.model.transformer import Transformer
 
@@ -21,31 +21,28 @@ class CachedDecoder:
 
     def __init__(self, model: Transformer, source: Int[Tensor, "batch key"]) -> None:
         mask = padding_mask(source, model.config.pad_id)
-        self.model = model
-        self.layers: list[Any] = list(model.decoder.layers)
-        self.caches = [KVCache() for _ in self.layers]
-        modules = [layer.cross_attention for layer in self.layers]
-        self.cross = CrossAttentionCache(modules, _encode(model, source, mask), mask)
-        self.logits = model.embedding.tokens.weight.new_empty(0, model.config.vocab)
+        self.model, self.layers = model, FusedLayers(model)
+        decoder: Any = model.decoder
+        self.caches = {layer.self_attention: KVCache() for layer in decoder.layers}
+        modules = [layer.cross_attention for layer in decoder.layers]
+        memory = _encode(model, self.layers, source, mask)
+        self.cross = CrossAttentionCache(self.layers, modules, memory, mask)
+        # A CPU multiplies by this layout a fifth faster than by the table's own.
+        self.columns = model.embedding.tokens.weight.T.contiguous()
 
     def next_logits(self, target: Int[Tensor, "batch seq"]) -> Float[Tensor, "batch vocab"]:
-        """`target` must be one token longer than at the last call, whose result is overwritten."""
-        batch, length = target.shape
-        x = self.model.embedding(target[:, -1:], start=length - 1)
-        for layer, cache in zip(self.layers, self.caches, strict=True):
-            attend = partial(self_attention, layer.self_attention, cache=cache)
-            x = layer.self_attention_block(x, attend)
-            x = layer.cross_attention_block(x, partial(self.cross.attend, layer.cross_attention))
-            x = layer.feed_forward_block(x, layer.feed_forward)
-        x, table = self.model.decoder.norm(x), self.model.embedding.tokens.weight
-        # Allocating the logits at each step would cost nearly as much as computing them.
-        if len(self.logits) < batch:
-            self.logits = table.new_empty(batch, len(table))
-        return torch.mm(x[:, 0].to(table.dtype), table.T, out=self.logits[:batch])
+        """`target` must be one token longer than at the last call."""
+        x = self.model.embedding(target[:, -1:], start=target.shape[1] - 1)
+        x = self.layers.run(self.model.decoder, x, self._self_attend, self.cross.attend)
+        return x[:, 0] @ self.columns
+
+    def _self_attend(self, module: Any, qkv: Float[Tensor, "batch 1 _"]) -> Tensor:
+        query, key, value = split_projections(module, qkv, 3)
+        return attend(query, *self.caches[module].append(key, value))
 
     def select(self, rows: Int[Tensor, " row"]) -> None:
         """Keep these rows of the batch: at least one, and a row may be repeated."""
-        for cache in self.caches:
+        for cache in self.caches.values():
             cache.select(rows)
         self.cross.select(rows)
 
@@ -58,12 +55,16 @@ class CrossAttentionCache:
     """
 
     def __init__(
-        self, modules: list[Any], memory: Float[Tensor, "batch key d_model"], mask: Tensor
+        self,
+        layers: FusedLayers,
+        modules: list[Any],
+        memory: Float[Tensor, "batch key d_model"],
+        mask: Tensor,
     ) -> None:
-        self.d_head = memory.shape[-1] // modules[0].n_heads
         self.keys_values = {
             module: [
-                to_heads(f(memory), self.d_head).contiguous() for f in (module.key, module.value)
+                part.contiguous()
+                for part in split_projections(module, layers.project(module.key, memory), 2)
             ]
             for module in modules
         }
@@ -72,19 +73,17 @@ class CrossAttentionCache:
         self.sentences = self.slots = torch.arange(len(memory), device=memory.device)
         self.width = 1
 
-    def attend(self, module: Any, x: Float[Tensor, "batch 1 d_model"]) -> Tensor:
+    def attend(self, module: Any, query: Float[Tensor, "batch 1 d_model"]) -> Tensor:
         key, value = self.keys_values[module]
-        query = module.query(x[:, 0])
-        grid = query.new_zeros(len(key) * self.width, query.shape[1])
-        grid = grid.index_copy_(0, self.slots, query).unflatten(0, (len(key), self.width))
-        query = to_heads(grid, self.d_head)
+        grid = query.new_zeros(len(key) * self.width, query.shape[-1])
+        grid = grid.index_copy_(0, self.slots, query[:, 0]).unflatten(0, (len(key), self.width))
+        (query,) = split_projections(module, grid, 1)
         if query.is_cpu:  # For so few queries, two plain products beat the fused kernel.
-            scores = torch.add(self.mask, query @ key.mT, alpha=self.d_head**-0.5)
-            mixed = scores.softmax(-1) @ value
+            scores = torch.add(self.mask, query @ key.mT, alpha=key.shape[-1] ** -0.5)
+            mixed = (scores.softmax(-1) @ value).transpose(1, 2).flatten(2)
         else:
-            mixed = F.scaled_dot_product_attention(query, key, value, self.mask)
-        mixed = mixed.transpose(1, 2).flatten(2).flatten(0, 1)
-        return module.output(mixed.index_select(0, self.slots)[:, None])
+            mixed = attend(query, key, value, self.mask)
+        return mixed.flatten(0, 1).index_select(0, self.slots)[:, None]
 
     def select(self, rows: Int[Tensor, " row"]) -> None:
         """Keep these rows of the batch; a row may be repeated or left out."""
@@ -102,7 +101,9 @@ class CrossAttentionCache:
         self.slots = torch.empty_like(rank).index_copy_(0, order, ordered * self.width + rank)
 
 
-def _encode(model: Transformer, source: Tensor, mask: Bool[Tensor, "batch 1 1 key"]) -> Tensor:
+def _encode(
+    model: Transformer, layers: FusedLayers, source: Tensor, mask: Bool[Tensor, "batch 1 1 key"]
+) -> Tensor:
     """`model.encode` in chunks of rows, each trimmed to its longest sentence."""
     memory, (batch, seq) = model.embedding(source), source.shape
     count = max(1, _ENCODER_CHUNK_TOKENS // seq if source.is_cpu else batch)
@@ -111,7 +112,5 @@ def _encode(model: Transformer, source: Tensor, mask: Bool[Tensor, "batch 1 1 ke
         rows = slice(start, start + count)
         end = max(1, *ends[rows])
         x, chunk_mask = memory[rows, :end].contiguous(), mask[rows, ..., :end]
-        for layer in model.encoder.layers:
-            x = encoder_layer(layer, x, mask=chunk_mask)
-        memory[rows, :end] = model.encoder.norm(x)
+        memory[rows, :end] = layers.run(model.encoder, x, partial(self_attend, chunk_mask))
     return memory

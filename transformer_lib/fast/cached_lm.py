@@ -1,12 +1,13 @@
 """A decoder-only model with a KV cache: prefill the prompt, then decode a token at a time."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from transformer_lib.fast.fused_attention import encoder_layer, rotation, self_attention
+from transformer_lib.fast.fused_attention import rotation, self_attention
 from transformer_lib.fast.kv_cache import KVCache
 from transformer_lib.fast.llama_step import LlamaStep, can_step
 from transformer_lib.model.gpt import position_ids
@@ -42,7 +43,8 @@ class CachedGPT:
         """The final hidden states of the new tokens, whose keys and values join the caches."""
         x = self.model.embed(tokens, positions)
         for layer, cache in zip(self.model.stack.layers, self.caches, strict=True):
-            x = encoder_layer(layer, x, mask=mask, cache=cache)
+            attend = partial(self_attention, layer.self_attention, mask=mask, cache=cache)
+            x = layer.feed_forward_block(layer.self_attention_block(x, attend), layer.feed_forward)
         return self.model.stack.norm(x)
 
 

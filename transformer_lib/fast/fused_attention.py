@@ -55,9 +55,3 @@ def self_attention(
         query, key, value, mask, is_causal=causal, enable_gqa=grouped
     )
     return module.output(mixed.transpose(1, 2).flatten(2))
-
-
-def encoder_layer(layer: Any, x: Tensor, **options: Any) -> Tensor:
-    """`EncoderLayer.forward`, which is GPT's layer too. `options` go to `self_attention`."""
-    x = layer.self_attention_block(x, lambda h: self_attention(layer.self_attention, h, **options))
-    return layer.feed_forward_block(x, layer.feed_forward)

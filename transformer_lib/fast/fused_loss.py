@@ -36,10 +36,11 @@ class FusedLinearCrossEntropy(torch.autograd.Function):
         d_features = -target_rows
         d_table = (-smoothing / len(table) * features.sum(0)).repeat(len(table), 1)
         d_table.index_add_(0, labels, features, alpha=smoothing - 1)
+        # In base 2, since exp2 is twice as fast as exp on some processors.
+        columns = table.T.contiguous() / math.log(2)
         for start in range(0, len(features), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
-            # In base 2, since exp2 is twice as fast as exp on some processors.
-            logits = features[rows] / math.log(2) @ table.T
+            logits = features[rows] @ columns
             highest = logits.amax(-1, keepdim=True)
             exps = logits.sub_(highest).exp2_()
             total = exps.sum(-1, keepdim=True)

@@ -5,9 +5,9 @@ from typing import Any
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from transformer_lib.fast.dropout import fast_dropout
 from transformer_lib.fast.fused_attention import rotation, self_attention
 from transformer_lib.fast.fused_loss import linear_cross_entropy
-from transformer_lib.fast.packed_model import fast_dropout
 
 
 def llama_loss(

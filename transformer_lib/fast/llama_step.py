@@ -14,6 +14,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from transformer_lib.fast import hooked_modules
 from transformer_lib.fast.fused_attention import rotation
 from transformer_lib.fast.int8 import Int8Linear, Int8Llama
 from transformer_lib.fast.kv_cache import KVCache
@@ -28,8 +29,7 @@ def can_step(model: Any) -> bool:
         for block in model.layers
         for layer in (*block.self_attention.children(), *block.feed_forward.children())
     )
-    hooked = any(module._forward_hooks or module._forward_pre_hooks for module in model.modules())
-    return plain and not hooked and model.norm.weight.is_cpu
+    return plain and not hooked_modules(model) and model.norm.weight.is_cpu
 
 
 class LlamaStep:

@@ -11,43 +11,15 @@ from typing import Any
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
-from torch.nn import functional as F
-
-from transformer_lib.device import to_device
-from transformer_lib.model.attention import merge_heads, split_heads
 
 # A batch is sorted by length and ends in a few long sentences, so the last buckets are small.
 _BUCKET_EDGES = (0, 0.45, 0.8, 0.95, 1)
 
-
-class PaddedBatch:
-    """For a GPU: the whole batch goes through torch's fused attention at once."""
-
-    def __init__(self, real: Bool[Tensor, "batch seq"], n_heads: int, device: torch.device) -> None:
-        self.shape, self.n_heads = real.shape, n_heads
-        self.indices = to_device(real.flatten().nonzero()[:, 0], device)
-        self.mask = to_device(real[:, None, None, :], device)
-
-    def _unpack(self, x: Float[Tensor, "token d_model"]) -> Float[Tensor, "batch head seq d_head"]:
-        rows = x.new_zeros(self.shape.numel(), x.shape[-1]).index_copy_(0, self.indices, x)
-        return split_heads(rows.view(*self.shape, -1), self.n_heads)
-
-    def attend(
-        self, keys: "PaddedBatch", query: Tensor, key: Tensor, value: Tensor, causal: bool
-    ) -> Float[Tensor, "token d_model"]:
-        """`query` is packed as `self` is, and `key` and `value` as `keys` is."""
-        mixed = F.scaled_dot_product_attention(
-            self._unpack(query),
-            keys._unpack(key),
-            keys._unpack(value),
-            attn_mask=None if causal else keys.mask,
-            is_causal=causal,
-        )
-        return merge_heads(mixed).flatten(0, 1).index_select(0, self.indices)
+Slots = Float[Tensor, "projection slot d_head"]
 
 
 class LengthBuckets:
-    """For a CPU, where torch's fused kernel is slow on short rows and padding is not free.
+    """On a CPU, torch's fused kernel is slow on short rows, and padding is not free.
 
     Each run of neighbouring sentences is a bucket, padded only to its own longest sentence.
     """
@@ -66,26 +38,42 @@ class LengthBuckets:
         self.masks = [torch.where(grid < 0, -math.inf, 0.0)[..., None] for grid in grids]
         order = torch.cat([grid.flatten() for grid in grids])
         filled, self.empty = (order >= 0).nonzero()[:, 0], (order < 0).nonzero()[:, 0]
-        self.unpack_index = order.clamp(min=0)
-        self.pack_index = torch.empty_like(filled).index_copy_(0, order[filled], filled)
+        packed = torch.empty_like(filled).index_copy_(0, order[filled], filled).view(-1, 1, n_heads)
+        token, head = order.clamp(min=0) // n_heads, order % n_heads
+        # Indices for 1, 2 or 3 projections that lie side by side, such as queries, keys and values.
+        self.unpack_index, self.pack_index = {}, {}
+        for count in (1, 2, 3):
+            part = torch.arange(count, device="cpu")[:, None]
+            self.unpack_index[count] = ((token * count + part) * n_heads + head).flatten()
+            self.pack_index[count] = (part * len(order) + packed).flatten()
 
-    def unpack(self, x: Float[Tensor, "token d_model"]) -> Float[Tensor, "slot d_head"]:
-        """Splits the heads and pads in one copy. Padding gets the first token's numbers."""
-        return x.reshape(len(self.pack_index), -1).index_select(0, self.unpack_index)
+    def unpack(self, x: Float[Tensor, "token _"], count: int) -> Slots:
+        """Splits the projections and heads, and pads, in one copy. Padding gets the first token."""
+        rows = x.reshape(len(self.pack_index[count]), -1)
+        return rows.index_select(0, self.unpack_index[count]).unflatten(0, (count, -1))
 
-    def pack(self, x: Float[Tensor, "slot d_head"]) -> Float[Tensor, "token d_model"]:
-        return x.index_select(0, self.pack_index).view(len(self.pack_index) // self.n_heads, -1)
+    def pack(self, x: Slots) -> Float[Tensor, "token _"]:
+        rows = x.flatten(0, 1).index_select(0, self.pack_index[len(x)])
+        return rows.view(-1, len(x) * self.n_heads * x.shape[-1])
 
-    def buckets(self, x: Float[Tensor, "slot d_head"]) -> list[Tensor]:
-        """A `(batch * head, seq, d_head)` view of each bucket."""
-        parts = x.split([shape.numel() for shape in self.shapes])
-        return [part.view(*shape, -1) for part, shape in zip(parts, self.shapes, strict=True)]
+    def buckets(self, x: Slots) -> list[list[Tensor]]:
+        """For each projection, a `(batch * head, seq, d_head)` view of each bucket."""
+        sizes = [shape.numel() for shape in self.shapes]
+        return [
+            [part.view(*shape, -1) for part, shape in zip(p.split(sizes), self.shapes, strict=True)]
+            for p in x
+        ]
 
-    def attend(
-        self, keys: "LengthBuckets", query: Tensor, key: Tensor, value: Tensor, causal: bool
-    ) -> Float[Tensor, "token d_model"]:
-        """`query` is packed as `self` is, and `key` and `value` as `keys` is."""
-        return _Attention.apply(query, key, value, self, keys, causal)
+
+def packed_attention(
+    x: Float[Tensor, "token _"],
+    rows: LengthBuckets,
+    keys_values: Float[Tensor, "key _"] | None = None,
+    keys: LengthBuckets | None = None,
+    causal: bool = False,
+) -> Float[Tensor, "token d_model"]:
+    """`x` has the queries, and the keys and values too unless they come apart, packed as `keys`."""
+    return _Attention.apply(x, rows, keys_values, keys or rows, causal)
 
 
 class _Attention(torch.autograd.Function):
@@ -97,40 +85,40 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        q: Tensor,
-        k: Tensor,
-        v: Tensor,
+        x: Tensor,
         rows: LengthBuckets,
+        keys_values: Tensor | None,
         keys: LengthBuckets,
         causal: bool,
     ) -> Tensor:
-        q, k, v = rows.unpack(q), keys.unpack(k), keys.unpack(v)
-        ctx.rows, ctx.keys, ctx.scale = rows, keys, q.shape[-1] ** -0.5
-        mixed, all_weights = torch.empty_like(q), []
-        parts = rows.buckets(q), keys.buckets(k), keys.buckets(v), rows.buckets(mixed), keys.masks
+        x = rows.unpack(x, 3 if keys_values is None else 1)
+        kv = x[1:] if keys_values is None else keys.unpack(keys_values, 2)
+        ctx.rows, ctx.keys, ctx.scale = rows, keys, x.shape[-1] ** -0.5
+        mixed, all_weights = torch.empty_like(x[:1]), []
+        parts = *rows.buckets(x[:1]), *keys.buckets(kv), *rows.buckets(mixed), keys.masks
         for query, key, value, out, mask in zip(*parts, strict=True):
             if causal:
-                mask = q.new_full((key.shape[1], key.shape[1]), -math.inf).tril(-1)
-            weights = torch.baddbmm(mask.to(q), key, query.mT, alpha=ctx.scale).softmax(1)
+                mask = x.new_full((key.shape[1], key.shape[1]), -math.inf).tril(-1)
+            weights = torch.baddbmm(mask.to(x), key, query.mT, alpha=ctx.scale).softmax(1)
             torch.bmm(weights.mT, value, out=out)
             all_weights.append(weights)
-        ctx.save_for_backward(q, k, v, *all_weights)
+        ctx.save_for_backward(x, kv, *all_weights)
         return rows.pack(mixed)
 
     @staticmethod
     def backward(ctx: Any, d_mixed: Tensor) -> tuple[Tensor | None, ...]:
-        (q, k, v, *all_weights), rows, keys = ctx.saved_tensors, ctx.rows, ctx.keys
-        d_mixed = rows.unpack(d_mixed).index_fill_(0, rows.empty, 0)
-        d_q, d_k, d_v = map(torch.empty_like, (q, k, v))
+        (x, kv, *all_weights), rows, keys = ctx.saved_tensors, ctx.rows, ctx.keys
+        d_mixed = rows.unpack(d_mixed, 1).index_fill_(1, rows.empty, 0)
+        d_x, apart = torch.empty_like(x), len(x) == 1
+        d_kv = torch.empty_like(kv) if apart else d_x[1:]
         parts = (
-            *map(rows.buckets, (q, d_q, d_mixed)),
-            *map(keys.buckets, (k, d_k, v, d_v)),
-            all_weights,
+            *(*rows.buckets(x[:1]), *rows.buckets(d_x[:1]), *rows.buckets(d_mixed)),
+            *(*keys.buckets(kv), *keys.buckets(d_kv), all_weights),
         )
-        for query, d_query, d_out, key, d_key, value, d_value, weights in zip(*parts, strict=True):
+        for query, d_query, d_out, key, value, d_key, d_value, weights in zip(*parts, strict=True):
             torch.bmm(weights, d_out, out=d_value)
             d_scores = torch.bmm(value, d_out.mT).mul_(weights)
             d_scores.addcmul_(weights, d_scores.sum(1, keepdim=True), value=-1)
             d_query.baddbmm_(d_scores.mT, key, beta=0, alpha=ctx.scale)
             d_key.baddbmm_(d_scores, query, beta=0, alpha=ctx.scale)
-        return rows.pack(d_q), keys.pack(d_k), keys.pack(d_v), None, None, None
+        return rows.pack(d_x), None, keys.pack(d_kv) if apart else None, None, None

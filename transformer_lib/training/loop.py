@@ -15,6 +15,7 @@ from transformer_lib.data.corpora import Corpus
 from transformer_lib.data.tokenizer import Tokenizer
 from transformer_lib.device import preserve_rng, seed_rng
 from transformer_lib.errors import CourseError
+from transformer_lib.fast.allocator import reusing_memory
 from transformer_lib.training.checkpoint import MODEL_FILE
 from transformer_lib.training.history import History
 from transformer_lib.training.interrupts import Interrupted, defer_interrupts
@@ -109,6 +110,7 @@ def train(
         stop = stack.enter_context(defer_interrupts())
         stack.enter_context(preserve_rng(stepper.device))
         stack.enter_context(stepper.attached())
+        stack.enter_context(reusing_memory())
         stack.callback(model.eval)
 
         def save() -> None:

@@ -1,8 +1,10 @@
 """The training losses: teacher forcing for translation, and next-token prediction for text."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple, cast
 
+import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,6 +14,7 @@ from transformer_lib.device import device_of, to_device
 from transformer_lib.fast import has_fast_path
 from transformer_lib.fast.llama_loss import llama_loss
 from transformer_lib.fast.packed_model import packed_loss
+from transformer_lib.fast.padded_model import padded_logits
 from transformer_lib.inspection import evaluating
 from transformer_lib.model.llama import Llama
 from transformer_lib.model.transformer import Transformer
@@ -40,6 +43,12 @@ def smoothed_cross_entropy(
     )
 
 
+def packs_batches(model: nn.Module) -> bool:
+    """Whether `batch_loss` leaves out the padding, as it does in float32 on a CPU."""
+    on_cpu = device_of(model).type == "cpu" and not torch.is_autocast_enabled("cpu")
+    return on_cpu and has_fast_path(model)
+
+
 def batch_loss(
     model: nn.Module,
     source: Int[Tensor, "batch _"],
@@ -49,12 +58,12 @@ def batch_loss(
     """The loss of a batch that is still on the CPU, on the fast path if the model has one."""
     device = device_of(model)
     decoder_input, labels = shift_targets(target)
-    if not has_fast_path(model):
-        source, decoder_input, labels = (
-            to_device(x, device) for x in (source, decoder_input, labels)
-        )
-        return smoothed_cross_entropy(model(source, decoder_input), labels, PAD, smoothing)
-    return packed_loss(cast(Transformer, model), source, decoder_input, labels, PAD, smoothing)
+    ours = cast(Transformer, model)
+    if packs_batches(model):
+        return packed_loss(ours, source, decoder_input, labels, PAD, smoothing)
+    source, decoder_input, labels = (to_device(x, device) for x in (source, decoder_input, labels))
+    forward = partial(padded_logits, ours) if has_fast_path(model) else model
+    return smoothed_cross_entropy(forward(source, decoder_input), labels, PAD, smoothing)
 
 
 def count_labels(target: Tensor) -> int:

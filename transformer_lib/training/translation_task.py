@@ -14,10 +14,9 @@ from transformer_lib.data.tokenizer import Tokenizer
 from transformer_lib.decoding.scoring import score
 from transformer_lib.decoding.translator import Translator
 from transformer_lib.errors import CourseError
-from transformer_lib.fast import has_fast_path
 from transformer_lib.inspection import config_of
 from transformer_lib.training import checkpoint
-from transformer_lib.training.loss import TRANSLATION, mean_loss
+from transformer_lib.training.loss import TRANSLATION, mean_loss, packs_batches
 
 VALIDATION_PAIRS = 300
 
@@ -50,8 +49,8 @@ class TranslationTask:
         )
 
     def batches(self, seed: int, skip: int, own_update: bool) -> Iterator[tuple[Tensor, Tensor]]:
-        # Padding costs the fast path little, so it can afford batches of more mixed lengths.
-        pool = 3 if has_fast_path(self.model) and not own_update else 20
+        # Packing leaves out the padding, so it can afford batches of more mixed lengths.
+        pool = 3 if packs_batches(self.model) and not own_update else 100
         return self.train.forever(seed, pool, skip)
 
     def validation_loss(self) -> float | None:
