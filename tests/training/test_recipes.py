@@ -28,9 +28,10 @@ def corpus_of(pairs):
     ("pairs", "minutes", "peak", "preset", "dropout"),
     [
         (29_000, 1, LAPTOP, "small", False),
-        (29_000, 60, LAPTOP, "medium", True),
+        (29_000, 20, LAPTOP, "medium", True),
+        (29_000, 60, LAPTOP, "wide", True),
         (29_000, 60, LAPTOP / 20, "small", False),
-        (29_000, 5, GPU, "medium", True),
+        (29_000, 5, GPU, "wide", True),
         (300_000, 10, GPU, "large", True),
         (300_000, 10, LAPTOP, "small", False),
         (500, 60, GPU, "small", True),

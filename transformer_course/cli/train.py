@@ -15,7 +15,7 @@ from transformer_lib.errors import CourseError
 DEFAULT_MINUTES = 3.0
 #: A rise in the validation loss, in nats a token, that is more than noise.
 OVERFITTING = 0.1
-PRESETS = ("toy", "small", "medium", "large", "tiny")
+PRESETS = ("toy", "small", "medium", "wide", "large", "tiny")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -112,6 +112,9 @@ PRESETS = {
     "medium": Config(
         d_model=128, n_heads=4, d_ff=384, encoder_layers=4, decoder_layers=3, pre_norm=True
     ),
+    "wide": Config(
+        d_model=160, n_heads=4, d_ff=384, encoder_layers=4, decoder_layers=3, pre_norm=True
+    ),
     "large": Config(
         d_model=256, n_heads=4, d_ff=1024, encoder_layers=6, decoder_layers=3, pre_norm=True
     ),

@@ -79,6 +79,7 @@ RECIPES = {
     "toy": Recipe("toy", 1000, 600),
     "small": Recipe("small", 4000, 1200),
     "medium": Recipe("medium", 6000, 2400),
+    "wide": Recipe("wide", 6000, 2400),
     "large": Recipe("large", 8000, 6000),
     # Transformer-Tiny of Wu et al. (2021), "Good for Misconceived Reasons".
     "tiny": Recipe(
@@ -86,10 +87,15 @@ RECIPES = {
     ),
 }
 #: A recipe is chosen if the budget pays for this many steps, and the corpus has this many tokens.
-_MINIMUMS = {"large": (6000, 1_500_000), "medium": (2500, 200_000), "small": (0, 0)}
+_MINIMUMS = {
+    "large": (6000, 1_500_000),
+    "wide": (5000, 300_000),
+    "medium": (2500, 200_000),
+    "small": (0, 0),
+}
 #: From this many passes over the corpus: dropout, and the weight decay of matrices and the rest.
 _REGULARISATION = {
-    32: (0.3, 0.1, 0.05),
+    32: (0.2, 0.25, 0.05),
     16: (0.2, 0.1, 0.05),
     6: (0.1, 0.05, 0.0),
     0: (0.0, 0.05, 0.0),
