@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 from itertools import islice
 
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from transformer_lib.data.batching import Batches
-from transformer_lib.data.tokenizer import Tokenizer
+from transformer_lib.data.tokenizer import PAD, Tokenizer
 
 TOKENIZER = Tokenizer.words(["a b"])
 sizes = st.lists(st.tuples(st.integers(1, 12), st.integers(1, 12)), min_size=1, max_size=40)
@@ -36,3 +37,11 @@ def test_over_long_pairs_are_counted_and_left_out():
     batches = Batches(TOKENIZER, pairs_of([(3, 3), (4, 1), (1, 4)]), 100, max_tokens=3)
     assert batches.too_long == 2
     assert [source.shape for source, _ in batches.once()] == [(1, 4)]
+
+
+def test_a_large_pool_leaves_little_padding_on_either_side():
+    draw = random.Random(0).randint
+    lengths = [(n, n + draw(-3, 3)) for n in (draw(4, 15) for _ in range(3000))]
+    batches = list(islice(Batches(TOKENIZER, pairs_of(lengths), 400).forever(0, 100), 80))
+    for side in zip(*batches, strict=True):
+        assert torch.cat([rows.flatten() == PAD for rows in side]).float().mean() < 0.06

@@ -31,6 +31,20 @@ def test_the_toy_model_translates_the_lessons_sentences(translator, beam):
     assert translator.translate(list(SHOWCASE), beam) == list(SHOWCASE.values())
 
 
+def test_a_higher_length_penalty_gives_longer_translations():
+    translator = load_translator()
+    texts = [example.english for example in toy.examples("val", 30)]
+    short, usual, long = (translator.translate(texts, 4, penalty) for penalty in (0, 1, 5))
+    assert usual == translator.translate(texts, 4)
+    assert len("".join(short)) < len("".join(long))
+
+
+@pytest.mark.parametrize("penalty", [-1, 6, float("nan")])
+def test_a_length_penalty_out_of_range_is_refused(translator, penalty):
+    with pytest.raises(CourseError, match="length penalty must be from 0 to 5"):
+        translator.translate(["Hi."], 4, penalty)
+
+
 def test_a_text_over_the_limit_is_refused(translator):
     with pytest.raises(CourseError, match="Text 2 is over the limit of 100,000"):
         translator.translate(["Hi.", "a" * 100_001])

@@ -16,7 +16,7 @@ from transformer_lib.fast.allocator import reusing_memory
 from transformer_lib.inspection import config_of
 from transformer_lib.text import check_length
 
-MAX_BEAM = 64
+MAX_BEAM, MAX_LENGTH_PENALTY = 64, 5
 # Source tokens times beams. Without the cache, a step holds logits for every token so far.
 _BATCH_TOKENS = {"cached": 24_000, "plain": 4000}
 _MAX_ROWS, _MIN_ROWS = 1000, 100
@@ -43,6 +43,10 @@ class Translator:
             raise CourseError(f"translate takes a list of sentences: translate([{texts!r}]).")
         if not 1 <= beam <= MAX_BEAM:
             raise CourseError(f"The beam's width must be from 1 to {MAX_BEAM}, not {beam}.")
+        if not 0 <= length_penalty <= MAX_LENGTH_PENALTY:
+            raise CourseError(
+                f"The length penalty must be from 0 to {MAX_LENGTH_PENALTY}, not {length_penalty}."
+            )
         for number, text in enumerate(texts, start=1):
             check_length(text, f"Text {number}")
         parts = [
