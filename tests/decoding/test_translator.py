@@ -34,12 +34,12 @@ def test_the_toy_model_translates_the_lessons_sentences(translator, beam):
 def test_a_higher_length_penalty_gives_longer_translations():
     translator = load_translator()
     texts = [example.english for example in toy.examples("val", 30)]
-    short, usual, long = (translator.translate(texts, 4, penalty) for penalty in (0, 1, 5))
+    short, usual, long = (translator.translate(texts, 4, penalty) for penalty in (0.0, 1.0, 5.0))
     assert usual == translator.translate(texts, 4)
     assert len("".join(short)) < len("".join(long))
 
 
-@pytest.mark.parametrize("penalty", [-1, 6, float("nan")])
+@pytest.mark.parametrize("penalty", [-1.0, 6.0, float("nan")])
 def test_a_length_penalty_out_of_range_is_refused(translator, penalty):
     with pytest.raises(CourseError, match="length penalty must be from 0 to 5"):
         translator.translate(["Hi."], 4, penalty)
