@@ -6,9 +6,11 @@ The baseline's clock counts its steps alone; ours counts the whole command. The 
 """
 
 import argparse
+import copy
 import json
 import time
 import warnings
+from collections import deque
 from pathlib import Path
 
 import command
@@ -22,6 +24,15 @@ from transformer_lib.device import pick_device
 from transformer_lib.training.checkpoint import load_translator
 
 BASELINE_STEPS = 600
+#: The baseline's BLEU jumps from step to step, so it gets the best of its last few checkpoints.
+CHECKPOINTS, STEPS_APART = 5, 10
+
+
+def best_checkpoint(checkpoints: deque[Translator], corpus: Corpus) -> dict[str, object]:
+    """Chosen on the validation split, and scored on the test split."""
+    validation = [round(score(each, corpus.val).bleu, 1) for each in checkpoints]
+    best = checkpoints[validation.index(max(validation))]
+    return {"validation": validation, "greedy": round(score(best, corpus.test).bleu, 1)}
 
 
 def baseline(corpus: Corpus, minutes: float) -> dict[str, dict]:
@@ -29,18 +40,22 @@ def baseline(corpus: Corpus, minutes: float) -> dict[str, dict]:
     tokenizer = Tokenizer.bpe((text for pair in corpus.train for text in pair), SIZES.vocab)
     trainer, batches = Trainer(SIZES, pick_device()), shuffled_batches(tokenizer, corpus.train)
     results: dict[str, dict] = {}
+    checkpoints: deque[Translator] = deque(maxlen=CHECKPOINTS)
     step, seconds = 0, 0.0
     while len(results) < 2:
         start = time.perf_counter()
         trainer.step(*next(batches))
         step, seconds = step + 1, seconds + time.perf_counter() - start
+        if step % STEPS_APART:
+            continue
+        checkpoints.append(Translator(copy.deepcopy(trainer.model), tokenizer))
         marks = {
             f"baseline, {BASELINE_STEPS} steps": step >= BASELINE_STEPS,
             f"baseline, {minutes:g} minutes": seconds >= 60 * minutes,
         }
         for name in (name for name in marks if marks[name] and name not in results):
-            bleu = score(Translator(trainer.model, tokenizer), corpus.test).bleu
-            results[name] = {"seconds": round(seconds, 1), "step": step, "greedy": round(bleu, 1)}
+            results[name] = {"seconds": round(seconds, 1), "step": step}
+            results[name] |= best_checkpoint(checkpoints, corpus)
     return results
 
 
