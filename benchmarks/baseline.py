@@ -34,8 +34,8 @@ class Tutorial(nn.Module):
         super().__init__()
         self.config = config
         self.embedding = InputEmbedding(config.vocab, config.d_model)
-        # Tutorials differ here. A small start, with no dropout on it, gave the lower loss.
-        nn.init.normal_(self.embedding.tokens.weight, std=0.5 / math.sqrt(config.d_model))
+        nn.init.normal_(self.embedding.tokens.weight, std=1 / math.sqrt(config.d_model))
+        self.dropout = nn.Dropout(config.p_drop)
         self.core = nn.Transformer(
             config.d_model,
             config.n_heads,
@@ -48,11 +48,12 @@ class Tutorial(nn.Module):
         )
 
     def encode(self, source: Tensor) -> Tensor:
-        return self.core.encoder(self.embedding(source), src_key_padding_mask=source == PAD)
+        x = self.dropout(self.embedding(source))
+        return self.core.encoder(x, src_key_padding_mask=source == PAD)
 
     def decode(self, target: Tensor, memory: Tensor, source: Tensor) -> Tensor:
         x = self.core.decoder(
-            self.embedding(target),
+            self.dropout(self.embedding(target)),
             memory,
             tgt_mask=self.core.generate_square_subsequent_mask(target.shape[1], target.device),
             memory_key_padding_mask=source == PAD,
