@@ -91,9 +91,15 @@ def test_leaving_decided_sentences_early_changes_no_winner(seed, width, penalty)
         assert found == [token for token in tokens if token != EOS]
 
 
-@given(seeds, st.integers(1, 12), st.sampled_from([torch.float32, torch.float64]))
-def test_likeliest_is_topk_of_what_may_be_written(seed, count, dtype):
-    scores = torch.randn(3, 15, dtype=dtype, generator=torch.Generator().manual_seed(seed))
+@given(
+    seeds,
+    st.integers(1, 12),
+    st.sampled_from([15, 32, 63, 160, 415, 4000]),
+    st.sampled_from([torch.float32, torch.float64]),
+)
+def test_likeliest_is_topk_of_what_may_be_written(seed, count, vocab, dtype):
+    generator = torch.Generator().manual_seed(seed)
+    scores = torch.stack([torch.randperm(vocab, generator=generator) for _ in range(3)]).to(dtype)
     expected = scores.index_fill(1, torch.tensor([PAD, BOS, UNK]), -torch.inf).topk(count)
     assert all(map(torch.equal, masked_topk(scores, count), expected))
 

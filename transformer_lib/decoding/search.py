@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
-import numpy as np
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
@@ -18,6 +17,7 @@ from transformer_lib.inspection import config_of, evaluating
 from transformer_lib.model.transformer import Transformer
 
 _BANNED_TOKENS = [PAD, BOS, UNK]
+_GROUP_SIZE = 32
 
 
 class PlainDecoder:
@@ -59,16 +59,20 @@ def masked_topk(
 ) -> tuple[Float[Tensor, "batch count"], Int[Tensor, "batch count"]]:
     """`topk` with PAD, BOS and UNK masked out. Overwrites `scores`."""
     scores[:, _BANNED_TOKENS] = -math.inf
-    if not scores.is_cpu or scores.dtype != torch.float32 or count > 8:
+    batch, vocab = scores.shape
+    groups = vocab // _GROUP_SIZE
+    if not scores.is_cpu or groups < count:
         top = scores.topk(count)
         return top.values, top.indices
-    # On a CPU, NumPy's argmax is so much faster than torch's that several still beat one `topk`.
-    left, rows = scores.numpy(), np.arange(len(scores))
-    best, tokens = np.empty((count, len(rows)), np.float32), np.empty((count, len(rows)), np.int64)
-    for rank in range(count):
-        found = tokens[rank] = left.argmax(1)
-        best[rank], left[rows, found] = left[rows, found], -math.inf
-    return torch.from_numpy(best.T), torch.from_numpy(tokens.T)
+    # A CPU's `topk` is slow, and its `amax` is fast. Token t is in group t % groups. The best
+    # tokens lie in the groups with the highest maxima, or among the few that are left over.
+    grouped = groups * _GROUP_SIZE
+    maxima = scores[:, :grouped].unflatten(1, (_GROUP_SIZE, groups)).amax(1)
+    best_groups = maxima.topk(count, sorted=False).indices
+    tokens = (best_groups[..., None] + torch.arange(0, grouped, groups, device="cpu")).flatten(1)
+    tokens = torch.cat([tokens, torch.arange(grouped, vocab, device="cpu").expand(batch, -1)], 1)
+    top = scores.gather(1, tokens).topk(count)
+    return top.values, tokens.gather(1, top.indices)
 
 
 def _without_ends(row: list[int]) -> list[int]:
