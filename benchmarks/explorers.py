@@ -51,6 +51,8 @@ def main() -> None:
         parser.error("Chromium is not on the PATH.")
     # All different, so that no cache can answer for the model.
     sentences = [example.english for example in toy.examples("val", max(args.presses, 8))]
+    # `loss_mask` spells out every new word, and has room for few tokens.
+    to_type = {"loss_mask": [f"Is it {number}?" for number in range(len(sentences))]}
     results: dict[str, dict[str, float]] = {"p95_ms": {}, "translate_p95_ms": {}}
     print(f"{'explorer':<16} {'control':<30} presses  median     p95   worst (ms)")
     with jupyterlab() as lab:
@@ -67,7 +69,7 @@ def main() -> None:
                     # An earlier control has left this one no room to move: start afresh.
                     lab.run(f"explore.{name}()").locator(PICTURE).wait_for()
                 presses = max(4, args.presses // len(controls))
-                found = list(islice(moves(output, control, sentences), presses))
+                found = list(islice(moves(output, control, to_type.get(name, sentences)), presses))
                 if output.get_by_role("alert").count():
                     sys.exit(f"{name} drew no picture: {output.get_by_role('alert').inner_text()}")
                 delays["translate_p95_ms" if about["slow"] else "p95_ms"] += found
