@@ -156,7 +156,8 @@ def class_of(folder: Path, size: int) -> dict[str, Any]:
     sample.write_class(folder / "submissions", size)
     figures, students = grade(folder)
     marks = [mark for student in students for mark in student["exercises"].values()]
-    hangs = sum(mark["status"] == "timeout" for mark in marks)
+    # On a fast machine, the endless loop reaches the memory limit before the timeout.
+    hangs = sum(mark["status"] in ("timeout", "memory") for mark in marks)
     rerun = grade(folder)[0]["seconds"]
     return {"students": size, **figures, "hangs": hangs, "rerun_seconds": rerun}
 
